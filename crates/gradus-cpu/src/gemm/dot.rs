@@ -10,8 +10,8 @@ use super::{Block, plain};
 use crate::simd::{Simd, Vector, dispatch};
 
 const COLUMNS: usize = 4;
-/// The bytes of `b` that are on their way from memory.
-const IN_FLIGHT: usize = 4096;
+/// The bytes by which each column's prefetch leads it.
+const AHEAD: isize = 512;
 
 /// `block` has one segment, and the rows of its `a` are dense.
 pub unsafe fn multiply<E: Stored>(block: &Block) {
@@ -21,23 +21,20 @@ pub unsafe fn multiply<E: Stored>(block: &Block) {
 
 #[inline(always)]
 unsafe fn sweep<S: Simd, E: Stored>(block: &Block) {
-    // Short columns end before the processor has noticed a stream, so each asks for its place in a later tile.
-    let tiles = IN_FLIGHT.div_ceil(COLUMNS * block.depth.max(1) * size_of::<E>());
-    let ahead = match block.columns {
-        ..=COLUMNS => 512,
-        _ => block.b.panel_stride.wrapping_mul((tiles * COLUMNS) as isize),
-    };
-    for column in (0..block.columns).step_by(COLUMNS) {
+    // A column ends before the processor has noticed a stream. So a tile's columns lie far apart, and each goes on
+    // where one of the last tile's ended.
+    let apart = block.columns.div_ceil(COLUMNS);
+    for column in 0..apart {
         let mut row = 0;
         while row < block.rows {
             // SAFETY: the caller vouches for the block, and the tile starts inside it.
             row += unsafe {
                 match block.rows - row {
-                    1 => tile::<S, E, 1>(block, row, column, ahead),
+                    1 => tile::<S, E, 1>(block, row, column, apart),
                     3.. if const { Wide::<S, E>::REGISTERS >= 32 } => {
-                        tile::<S, E, 4>(block, row, column, ahead)
+                        tile::<S, E, 4>(block, row, column, apart)
                     }
-                    _ => tile::<S, E, 2>(block, row, column, ahead),
+                    _ => tile::<S, E, 2>(block, row, column, apart),
                 }
             };
         }
@@ -50,7 +47,7 @@ unsafe fn tile<S: Simd, E: Stored, const ROWS: usize>(
     block: &Block,
     row: usize,
     column: usize,
-    ahead: isize,
+    apart: usize,
 ) -> usize {
     let (lanes, size) = (Wide::<S, E>::LANES, size_of::<E>() as isize);
     let (mut a, mut b) = ([block.b.start.get::<E::Real>(); ROWS], [block.b.start; COLUMNS]);
@@ -58,7 +55,7 @@ unsafe fn tile<S: Simd, E: Stored, const ROWS: usize>(
         a[i] = block.a.at((row + i).min(block.rows - 1)).get();
     }
     for j in 0..COLUMNS {
-        b[j] = block.b.at(0, (column + j).min(block.columns - 1)).start;
+        b[j] = block.b.at(0, (column + j * apart).min(block.columns - 1)).start;
     }
     let (whole, tail) = (block.depth / lanes * lanes, block.depth % lanes);
     let mut sums = [[Wide::<S, E>::zero(); COLUMNS]; ROWS];
@@ -67,7 +64,7 @@ unsafe fn tile<S: Simd, E: Stored, const ROWS: usize>(
     unsafe {
         for k in (0..whole).step_by(lanes) {
             for j in 0..COLUMNS {
-                (b[j].step(k, size) + ahead).prefetch();
+                (b[j].step(k, size) + AHEAD).prefetch();
                 let factor = E::load::<S>(b[j].step(k, size));
                 for i in 0..ROWS {
                     sums[i][j] = factor.mul_add(Vector::load(a[i].add(k)), sums[i][j]);
@@ -90,7 +87,7 @@ unsafe fn tile<S: Simd, E: Stored, const ROWS: usize>(
             totals[i] = sum_each(sums[i]);
         }
         for (row, totals) in (row..block.rows).zip(&totals) {
-            for (column, &total) in (column..block.columns).zip(totals) {
+            for (column, &total) in (column..block.columns).step_by(apart).zip(totals) {
                 plain::finish(block, row, column, total);
             }
         }
