@@ -1,5 +1,6 @@
 //! The backend, which sends each operation to its family.
 
+use gradus_core::op::GatherScatter;
 use gradus_core::{Backend, Buffer, DType, Input, Kernel, Op, Result, Source, Spec};
 
 use crate::buffer::CpuBuffer;
@@ -35,7 +36,7 @@ pub(crate) fn routine(op: &Op, inputs: &[Input], outputs: &[Spec]) -> Option<Rou
         Op::RandomBits(op) => Some(indexing::source::prepare_random(op, &inputs[0])),
         Op::Cumulative(op) => indexing::cumulative::prepare(op, &inputs[0]),
         Op::Gather(op) => Some(indexing::gather::prepare(op, inputs)),
-        Op::Scatter(op) => indexing::scatter::prepare(op, inputs),
+        Op::Scatter(op) | Op::GatherScatter(GatherScatter(op)) => indexing::scatter::prepare(op, inputs),
         Op::WrapIndex(op) => Some(indexing::prepare_wrap(op, &inputs[0])),
         Op::Sort(op) => sort::prepare(op, &inputs[0], outputs),
         Op::SearchSorted(op) => sort::search::prepare(op, inputs),

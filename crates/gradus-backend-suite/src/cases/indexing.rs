@@ -1,7 +1,7 @@
 //! Copies, indices and order.
 
 use gradus_core::op::{
-    Concat, Contiguous, Gather, Iota, Pad, RandomBits, Scatter, SearchSorted, Sort, WrapIndex,
+    Concat, Contiguous, Gather, GatherScatter, Iota, Pad, RandomBits, Scatter, SearchSorted, Sort, WrapIndex,
 };
 use gradus_core::{DType, Dims, Scalar};
 
@@ -64,10 +64,15 @@ fn picks(random: &mut Random) -> (Dims, usize, Array) {
     let shape = random.shape(1);
     let axis = random.below(shape.len());
     let picked = shape.with(axis, random.size(2 * shape[axis]));
-    let own =
-        if random.coin() { picked.clone() } else { Dims::repeat(1, shape.len()).with(axis, picked[axis]) };
-    let index = indices(random, &own, 0, shape[axis] as i64).broadcast(&picked);
+    let index = index_along(random, &picked, axis, shape[axis]);
     (shape, axis, index)
+}
+
+/// Indices into an axis of `size`, which half of the time pick whole slices.
+fn index_along(random: &mut Random, shape: &Dims, axis: usize, size: usize) -> Array {
+    let own =
+        if random.coin() { shape.clone() } else { Dims::repeat(1, shape.len()).with(axis, shape[axis]) };
+    indices(random, &own, 0, size as i64).broadcast(shape)
 }
 
 pub fn gather(random: &mut Random) -> Option<Case> {
@@ -76,12 +81,25 @@ pub fn gather(random: &mut Random) -> Option<Case> {
 }
 
 pub fn scatter(random: &mut Random) -> Option<Case> {
+    scatter_of(random, false)
+}
+
+pub fn gather_scatter(random: &mut Random) -> Option<Case> {
+    scatter_of(random, true)
+}
+
+fn scatter_of(random: &mut Random, gathered: bool) -> Option<Case> {
     let ((shape, axis, index), dtype) = (picks(random), random.dtype());
+    let source = if gathered { shape.with(axis, random.size(2 * shape[axis])) } else { index.shape().into() };
     let fold = (!random.one_in(4)).then(|| random.pick(&FOLDS));
     let mut elements =
         |shape| folded(random, fold.unwrap_or(FOLDS[2]), dtype, shape, index.shape()[axis] + 1);
-    let ((x, tolerance), (updates, _)) = (elements(&shape), elements(index.shape()));
-    Case::new(Scatter { axis, fold }, [x, index, updates], tolerance)
+    let ((x, tolerance), (updates, _)) = (elements(&shape), elements(&source));
+    if !gathered {
+        return Case::new(Scatter { axis, fold }, [x, index, updates], tolerance);
+    }
+    let picks = index_along(random, &index.shape().into(), axis, source[axis]);
+    Case::new(GatherScatter(Scatter { axis, fold }), [x, index, updates, picks], tolerance)
 }
 
 pub fn wrap_index(random: &mut Random) -> Option<Case> {

@@ -30,7 +30,7 @@ pub static FAMILIES: &[Family] = families! {
     fused: fused * 3, fused_product * 2;
     reductions: reduce * 2, arg_reduce * 1, cumulative * 1, window_reduce * 1, window_scatter * 1;
     indexing: contiguous * 1, pad * 1, concat * 1, source * 1, gather * 1, scatter * 1, wrap_index * 1;
-    indexing: sort * 1, search_sorted * 1;
+    indexing: gather_scatter * 1, sort * 1, search_sorted * 1;
     products: matmul * 1, linear * 1, conv * 1;
     linalg: fft * 1, linalg * 2;
     nn: softmax * 1, layer_norm * 1, batch_norm * 1, attention * 1, cross_entropy * 1, adamw * 1;

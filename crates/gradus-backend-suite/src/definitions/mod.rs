@@ -5,7 +5,7 @@ mod lstm;
 mod nn;
 mod window;
 
-use gradus_core::op::{Binary, FusedProgram, Matmul};
+use gradus_core::op::{Binary, FusedProgram, Gather, Matmul};
 use gradus_core::{DType, Op, Result, Spec, bail};
 use gradus_reference::ReferenceBackend;
 
@@ -18,6 +18,10 @@ pub fn run(op: &Op, inputs: &[Array]) -> Result<Vec<Array>> {
         Op::Fused(group) => return fused(&group.0, inputs),
         Op::Linear(op) => {
             return linear(Matmul { output: DType::F64, precision: op.precision }, inputs, &specs[0]);
+        }
+        Op::GatherScatter(op) => {
+            let updates = single(Gather { axis: op.0.axis }, &inputs[2..])?;
+            return run(&op.0.into(), &[inputs[0].clone(), inputs[1].clone(), updates]);
         }
         Op::WindowReduce(op) => return Ok(vec![window::reduce(op, &inputs[0], &specs[0])]),
         Op::WindowScatter(op) => return Ok(vec![window::scatter(op, &inputs[0], &inputs[1])]),

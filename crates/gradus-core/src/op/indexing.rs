@@ -48,6 +48,19 @@ impl Infer for Scatter {
     }
 }
 
+/// Composite: `(x, index, source, picks)` is the [`Scatter`] whose updates are the [`Gather`] of `picks` from
+/// `source`, along the same axis. It spares their memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GatherScatter(pub Scatter);
+
+impl Infer for GatherScatter {
+    fn infer(&self, inputs: &[&Spec]) -> Result<Few<Spec>> {
+        let [x, index, source, picks] = arity(inputs)?;
+        let updates = Gather { axis: self.0.axis }.infer(&[source, picks])?;
+        self.0.infer(&[x, index, &updates[0]])
+    }
+}
+
 /// Adds `size` to negative indices. An index outside `-size..size` is an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WrapIndex {

@@ -33,7 +33,7 @@ pub use conv::{Conv, ConvAxis, ConvRole};
 pub use elementwise::{Activation, ActivationGrad, Binary, Cast, Compare, Select, Unary};
 pub use extension::{Extension, ExtensionOp};
 pub use fused::{Fused, FusedProgram, Step};
-pub use indexing::{Gather, Scatter, SearchSorted, Sort, WrapIndex};
+pub use indexing::{Gather, GatherScatter, Scatter, SearchSorted, Sort, WrapIndex};
 pub use linalg::{Fft, Linalg};
 pub use matmul::{Linear, Matmul, Precision};
 pub use movement::{Concat, Contiguous, Pad, Transfer};
@@ -89,7 +89,7 @@ macro_rules! op_kinds {
             View Split Contiguous Pad Concat Transfer Iota RandomBits
             Unary Binary Compare Select Cast Reduce ArgReduce Cumulative
             Matmul Conv Gather Scatter WrapIndex Sort SearchSorted Fft Linalg
-            Activation ActivationGrad Linear WindowReduce WindowScatter
+            Activation ActivationGrad Linear GatherScatter WindowReduce WindowScatter
             Softmax SoftmaxGrad LayerNorm LayerNormGrad BatchNorm BatchNormGrad
             Attention AttentionGrad CrossEntropy CrossEntropyGrad Lstm LstmGrad AdamW
             Quantize Dequantize QuantizedMatmul Fused Extension
@@ -181,7 +181,8 @@ impl Op {
         use Op::*;
         match self {
             Binary(op) => op.can_fail(inputs[0].dtype),
-            Gather(_) | Scatter(_) | WrapIndex(_) | CrossEntropy(_) | CrossEntropyGrad(_) => true,
+            Gather(_) | Scatter(_) | GatherScatter(_) | WrapIndex(_) => true,
+            CrossEntropy(_) | CrossEntropyGrad(_) => true,
             Linalg(_) | Extension(_) | Transfer(_) => true,
             _ => false,
         }

@@ -1,4 +1,4 @@
-//! `Scatter`.
+//! `Scatter`, and `GatherScatter`, which differs in where it finds each update.
 //!
 //! Each element of the output belongs to one task, which applies its updates in order. So the result does
 //! not depend on how the work is shared, and the sharing may follow the number of threads.
@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use gradus_core::layout::dense_in_order;
 use gradus_core::op::{Fold, Scatter};
-use gradus_core::{DType, Input, bf16, c128, f16};
+use gradus_core::{DType, Input, Strides, bf16, c128, f16};
 
 use super::accumulate::{Combine, Sum, Widen, for_fold};
 use super::gather::{LOOKAHEAD, prefetch};
@@ -59,19 +59,30 @@ pub fn prepare(op: &Scatter, inputs: &[Input]) -> Option<Routine> {
     let strides = dense_in_order(shape, order.iter().copied());
     let copy = StridedCopy::new(shape, x.strides, &strides, dtype.size());
     let check = IndexCheck::new(&index, 0..shape[op.axis] as i64);
-    let target_strides = strides.with(op.axis, 0);
+    let picks = inputs.get(3);
+    let check_picks = picks.map(|picks| IndexCheck::new(picks, 0..updates.spec.shape[op.axis] as i64));
+    let (target_strides, along) = (strides.with(op.axis, 0), updates.strides[op.axis]);
+    let update_strides =
+        Strides::from(updates.strides).with(op.axis, if picks.is_some() { 0 } else { along });
     let axes = order.iter().map(|&axis| Axis {
         size: index.spec.shape[axis],
-        strides: [target_strides[axis], updates.strides[axis], index.strides[axis]],
+        strides: [
+            target_strides[axis],
+            update_strides[axis],
+            index.strides[axis],
+            picks.map_or(0, |picks| picks.strides[axis]),
+        ],
     });
     let indexed = Axis { size: shape[op.axis], strides: [strides[op.axis]] };
-    let (tasks, apply) = (Task::share(&Walk::from_axes(axes), indexed), applier(op.fold, dtype)?);
+    let (tasks, apply) =
+        (Task::share(&Walk::from_axes(axes), indexed, picks.map(|_| along)), applier(op.fold, dtype)?);
     let widened = dtype.is_half() && op.fold.is_some();
     let convert = if dtype == DType::F16 { convert::<f16> } else { convert::<bf16> };
 
     let routine = Routine::new(move |launch| {
         // SAFETY: all was planned for these views, and no index is used before all are checked.
         unsafe {
+            check_picks.iter().try_for_each(|check| check.run(launch.input(3)))?;
             check.run(launch.input(1))?;
             if launch.inputs[0] != launch.outputs[0] {
                 copy.run(launch.input(0), launch.output(0));
@@ -109,31 +120,34 @@ unsafe fn convert<T: Widen<f32>>(launch: &Launch, count: usize, widen: bool) {
 
 /// A part of the updates, no two of which meet in the output.
 struct Task {
-    /// The starts of the rows in the target, the updates and the index, counted from `first`.
-    walk: Walk<3>,
-    first: [isize; 3],
+    /// The starts of the rows in the target, the updates, the index and the picks, counted from `first`.
+    walk: Walk<4>,
+    first: [isize; 4],
     /// What one index moves; a single element unless the index repeats along the fastest axis.
     row: Axis<2>,
     /// The indices that this task answers for.
     owned: Range<i64>,
     /// The stride of the target along the indexed axis.
     jump: isize,
+    /// That of the updates, if they are picked.
+    pick_jump: Option<isize>,
 }
 
 impl Task {
-    fn share(updates: &Walk<3>, indexed: Axis<1>) -> Vec<Task> {
+    fn share(updates: &Walk<4>, indexed: Axis<1>, pick_jump: Option<isize>) -> Vec<Task> {
         let mut axes = updates.axes().to_vec();
-        let row = axes.pop_if(|axis| axis.strides[2] == 0 && axis.strides[0] != 0);
-        let row =
-            row.map_or(Axis { size: 1, strides: [0; 2] }, |Axis { size, strides: [target, updates, _] }| {
+        let row = axes.pop_if(|axis| axis.strides[2..] == [0, 0] && axis.strides[0] != 0);
+        let row = row
+            .map_or(Axis { size: 1, strides: [0; 2] }, |Axis { size, strides: [target, updates, ..] }| {
                 Axis { size, strides: [target, updates] }
             });
-        let task = |axes: &[Axis<3>], first, owned: Range<usize>| Task {
+        let task = |axes: &[Axis<4>], first, owned: Range<usize>| Task {
             walk: Walk::from_axes(axes.iter().copied()),
             first,
             row,
             owned: owned.start as i64..owned.end as i64,
             jump: indexed.strides[0],
+            pick_jump,
         };
         let wanted = thread_count().min(updates.count() / TASK_UPDATES).max(1);
         // An axis along which the target moves keeps its parts apart, whatever the indices are.
@@ -149,17 +163,20 @@ impl Task {
                 parts(whole.size).map(part).collect()
             }
             // Every task reads all the indices then, which only rows repay.
-            None if row.size >= 8 => parts(indexed.size).map(|owned| task(&axes, [0; 3], owned)).collect(),
-            None => vec![task(&axes, [0; 3], 0..indexed.size)],
+            None if row.size >= 8 => parts(indexed.size).map(|owned| task(&axes, [0; 4], owned)).collect(),
+            None => vec![task(&axes, [0; 4], 0..indexed.size)],
         }
     }
 
     unsafe fn run(&self, launch: &Launch, target: *mut u8, apply: Apply) {
         let (mut moves, mut count) = ([[0; 2]; BATCH], 0);
         let (index, updates) = (launch.input::<i64>(1), launch.input(2));
+        let picks = self.pick_jump.map(|jump| (launch.input::<i64>(3), jump));
         // SAFETY: the caller has checked the indices, so every move lies in its view.
         unsafe {
-            self.walk.for_each(0..self.walk.count(), |[to, from, at]| {
+            self.walk.for_each(0..self.walk.count(), |[to, from, at, pick]| {
+                let from = from
+                    + picks.map_or(0, |(picks, jump)| *picks.offset(self.first[3] + pick) as isize * jump);
                 let index = *index.offset(self.first[2] + at);
                 moves[count] = [self.first[0] + to + index as isize * self.jump, self.first[1] + from];
                 count += usize::from((index >= self.owned.start) & (index < self.owned.end));

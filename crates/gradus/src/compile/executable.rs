@@ -6,7 +6,7 @@ use gradus_core::Result;
 
 use super::program::Program;
 use super::replay::Arena;
-use super::{fuse::fuse, lower::lower, order::update_last, simplify::simplify};
+use super::{fuse::fuse, gathers::join_gathers, lower::lower, order::update_last, simplify::simplify};
 use crate::graph::Graph;
 use crate::{Tensor, Var};
 
@@ -24,7 +24,7 @@ pub(crate) struct Executable {
 
 impl Executable {
     pub fn new(graph: &Graph, updates: Vec<(usize, usize)>, steady: Vec<usize>) -> Executable {
-        let mut graph = fuse(&simplify(graph));
+        let mut graph = fuse(&join_gathers(simplify(graph)));
         update_last(&mut graph, &updates);
         Executable { graph, updates, steady, programs: Mutex::default() }
     }

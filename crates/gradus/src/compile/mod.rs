@@ -2,6 +2,7 @@
 
 mod executable;
 mod fuse;
+mod gathers;
 mod group;
 mod lower;
 mod memory;

@@ -109,9 +109,14 @@ impl Graph {
     }
 
     pub fn can_fail(&self, node: &Node) -> bool {
-        if let Op::Gather(op::Gather { axis }) | Op::Scatter(op::Scatter { axis, .. }) = node.op {
-            let [x, index] = [0, 1].map(|input| &self.values[node.inputs[input]]);
-            return index.indexes.is_none_or(|size| size > x.spec.shape[axis]);
+        if let Op::Gather(op::Gather { axis })
+        | Op::Scatter(op::Scatter { axis, .. })
+        | Op::GatherScatter(op::GatherScatter(op::Scatter { axis, .. })) = node.op
+        {
+            let may_miss = |&[x, index]: &[ValueId; 2]| {
+                self.values[index].indexes.is_none_or(|size| size > self.values[x].spec.shape[axis])
+            };
+            return node.inputs.as_chunks().0.iter().any(may_miss);
         }
         match native_of(&node.op) {
             Some(op) => op.can_fail(),

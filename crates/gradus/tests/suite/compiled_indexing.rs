@@ -2,7 +2,7 @@
 
 use gradus::prelude::*;
 use gradus::random::Key;
-use gradus::{ErrorKind, Interpolation, Side, with_seed};
+use gradus::{ErrorKind, Interpolation, Side, attempt, with_seed};
 
 use crate::support::{assert_close, normal};
 
@@ -39,6 +39,45 @@ fn a_replay_follows_new_indices_and_masks() {
         }
         assert_eq!(compiled.traces(), 1);
     }
+}
+
+#[test]
+fn a_scatter_of_gathered_rows_needs_no_memory_for_them() {
+    let ends = |seed| with_seed(seed, || (Tensor::rand([3000]) * 100).floor().cast(DType::I64));
+    let (x, from, to) = (normal(1, &[100, 24]), ends(2), ends(3));
+    let functions: [fn(&[Tensor; 3]) -> Tensor; 4] = [
+        |[x, from, to]| x.index_add(0, to, &x.index_select(0, from)),
+        |[x, from, to]| x.t().index_copy(1, to, &x.t().index_select(1, from)),
+        // The source is dead afterwards, and still must not be overwritten.
+        |[x, from, to]| x.sin().index_add(0, to, &x.sin().index_select(0, from)).cos(),
+        |[x, from, to]| grad(x, |x| x.zeros_like().index_add(0, to, &x.index_select(0, from)).sin().sum(..)),
+    ];
+    for f in functions {
+        let (compiled, inputs) = (compile(f), [x.clone(), from.clone(), to.clone()]);
+        assert_close(&compiled.call(&inputs), &f(&inputs), 1e-12);
+        let plan = compiled.plan(&inputs).unwrap();
+        assert!(plan.arena_bytes() < 3000 * 24 * 4, "{plan}");
+        for wrong in [[x.clone(), &from + 100, to.clone()], [x.clone(), from.clone(), &to - 100]] {
+            let (error, eager) = (compiled.try_call(&wrong).unwrap_err(), attempt(|| f(&wrong)).unwrap_err());
+            let cause = eager.to_string();
+            let (operation, rest) = cause.split_once(": ").unwrap();
+            assert!(
+                error.kind() == ErrorKind::Index
+                    && [operation, rest].iter().all(|part| error.to_string().contains(part)),
+                "{error}, not {eager}"
+            );
+        }
+    }
+
+    let table = Var::buffer(x.clone());
+    let step = compile(|inputs: &[Tensor; 2]| {
+        table.set(functions[0](&[table.get(), inputs[0].clone(), inputs[1].clone()]));
+    });
+    let twice = (0..2).fold(x, |x, _| {
+        step.call(&[from.clone(), to.clone()]);
+        functions[0](&[x, from.clone(), to.clone()])
+    });
+    assert_eq!(table.get(), twice);
 }
 
 #[test]

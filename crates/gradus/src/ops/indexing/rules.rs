@@ -1,6 +1,6 @@
 //! The rules of gather and scatter.
 
-use op::{Fold, Gather, Scatter, WrapIndex};
+use op::{Fold, Gather, GatherScatter, Scatter, WrapIndex};
 
 use crate::ops::prelude::*;
 
@@ -55,6 +55,12 @@ fn product_of_others(axis: usize, shape: &[usize], index: &Tensor, updates: &Ten
     let zero_count = sum_of_others(is_zero.cast(DType::I64));
     let zeros = zero_count.eq(1).if_else(sum_of_others(is_zero.if_else(updates, 0)), zero_count.eq(0));
     at_each_place(Fold::Prod, &nonzero) / nonzero * zeros
+}
+
+impl Composite for GatherScatter {
+    fn define(&self, inputs: &[&Tensor]) -> Few<Tensor> {
+        Few::one(run(self.0, &[inputs[0], inputs[1], &gather(self.0.axis, inputs[2], inputs[3])]))
+    }
 }
 
 impl Rules for Scatter {
