@@ -122,7 +122,7 @@ pub fn run(op: &Op, inputs: &[&Tensor]) -> Vec<Tensor> {
     let specs = op.infer(&inputs.iter().map(|input| &input.spec).collect::<Vec<_>>()).unwrap();
     let described: Vec<_> =
         inputs.iter().map(|input| Input::new(&input.spec, &input.strides, false)).collect();
-    // Past `prepare`, which refuses the empty results that one kernel may ask of another.
+    // Past `prepare`, which would refuse the cases with an empty result.
     let routine = crate::backend::routine(op, &described, &specs).expect("the operation is taken");
     let kernel = CpuKernel::new(routine, &described, &specs);
     let bytes = |input: &Tensor| -> Vec<u8> {
