@@ -6,7 +6,8 @@ import json
 import shlex
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -48,22 +49,39 @@ def commands(workload: str, args: argparse.Namespace) -> dict[str, list[str]]:
     return found
 
 
-def measure(case: str, args: argparse.Namespace) -> figures.Row:
-    workload, changed = sizes.parse(case)
-    tensors, config = workloads.ALL[workload](**changed)
+def start(
+    workload: str, inputs: workloads.Inputs, args: argparse.Namespace, stack: ExitStack
+) -> list[Runner]:
+    """A case's runners, with their answers checked. They last as long as `stack`."""
     runners: list[Runner] = []
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        write_inputs(folder, (tensors, config))
-        for name, command in commands(workload, args).items():
-            runner = stack.enter_context(closing(Runner(name, command, workload, folder, args.device)))
-            runners.append(runner)
-            runner.wait_for_results()
-            answers.check(name, workload, load_file(runner.output), load_file(runners[0].output), tensors)
-        for _ in range(args.rounds):
-            for runner in runners:
-                runner.take_turn(args.seconds)
-        return {runner.name: runner.figures() for runner in runners}
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    write_inputs(folder, inputs)
+    for name, command in commands(workload, args).items():
+        runner = stack.enter_context(closing(Runner(name, command, workload, folder, args.device)))
+        runners.append(runner)
+        runner.wait_for_results()
+        answers.check(name, workload, load_file(runner.output), load_file(runners[0].output), inputs[0])
+    return runners
+
+
+def started(args: argparse.Namespace) -> Iterator[tuple[str, Future[list[Runner]]]]:
+    """Each case with its runners, at a moment when no other is starting."""
+    for first in range(0, len(args.cases), args.jobs):
+        starts = []
+        with ExitStack() as stack:
+            with ThreadPoolExecutor(args.jobs) as pool:
+                for case in args.cases[first : first + args.jobs]:
+                    workload, changed = sizes.parse(case)
+                    inputs, own = workloads.ALL[workload](**changed), stack.enter_context(ExitStack())
+                    starts.append((case, pool.submit(start, workload, inputs, args, own)))
+            yield from starts
+
+
+def measure(runners: list[Runner], args: argparse.Namespace) -> figures.Row:
+    for _ in range(args.rounds):
+        for runner in runners:
+            runner.take_turn(args.seconds)
+    return {runner.name: runner.figures() for runner in runners}
 
 
 def some_of(choices: list[str]) -> Callable[[str], list[str]]:
@@ -98,6 +116,7 @@ def arguments() -> argparse.Namespace:
     add("--device", default="cpu")
     add("--rounds", type=int, default=5)
     add("--seconds", type=float, default=0.3, help="length of one turn")
+    add("--jobs", type=int, default=1, help="cases that start at once; they are still timed one by one")
     add("--json", type=Path, help="write every figure here")
     add("--at-least", type=float, default=0, help="fail under this geometric mean")
     args = parser.parse_args()
@@ -109,8 +128,8 @@ def arguments() -> argparse.Namespace:
             sizes.parse(case)
         except ValueError as error:
             parser.error(str(error))
-    if args.rounds < 1 or not args.modes:
-        parser.error("at least one round and one mode are needed")
+    if args.rounds < 1 or args.jobs < 1 or not args.modes:
+        parser.error("at least one round, one job and one mode are needed")
     if args.json and not args.json.parent.is_dir():
         parser.error(f"--json: there is no folder {args.json.parent}")
     for peer in RUST_PEERS:
@@ -123,9 +142,9 @@ def main() -> None:
     args = arguments()
     rows: dict[str, figures.Row] = {}
     failed = []
-    for case in args.cases:
+    for case, runners in started(args):
         try:
-            row = rows[case] = measure(case, args)
+            row = rows[case] = measure(runners.result(), args)
         except (RuntimeError, OSError) as error:
             failed.append(case)
             print(f"{case:16} FAILED: {error}", flush=True)
