@@ -12,6 +12,8 @@ from workloads import Inputs
 
 # These two variables pin an old OpenBLAS kernel on some hosts, which would slow the peers.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+# Runners share a GPU, and each JAX would take three quarters of its memory.
+ENVIRONMENT["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 
 def write_inputs(folder: Path, inputs: Inputs) -> None:
