@@ -7,14 +7,18 @@ cd "$(dirname "$0")"
 tests=$(cargo test --locked -p gradus-cpu --lib --no-run --message-format json-render-diagnostics |
     sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
 export GRADUS_THREADS=3
-grep -qw avx512vl /proc/cpuinfo || echo "This processor has no AVX-512, so those kernels are not checked."
 
 # The kernels' own tests try every instruction set, and the suite takes the one that is named.
 for edge in start end; do
     echo "Guard pages at the $edge"
     export GRADUS_TEST_MEMORY=$edge GRADUS_SUITE_ROUNDS=150
     GRADUS_ISA=avx512 "$tests" --quiet
-    GRADUS_ISA=avx2 "$tests" --quiet the_suite_stays
+    if grep -qw avx512vl /proc/cpuinfo; then
+        GRADUS_ISA=avx2 "$tests" --quiet the_suite_stays
+    else
+        echo "The suite and the random cases, on AVX-512 in an emulator"
+        GRADUS_ISA=avx512 GRADUS_SUITE_ROUNDS=30 ../../tools/emulate-avx512.sh "$tests" the_suite_stays tests::random_ products_match
+    fi
 done
 
 export GRADUS_TEST_MEMORY=exact GRADUS_ISA=avx2 GRADUS_THREADS=1 GRADUS_SUITE_ROUNDS=10
