@@ -1,19 +1,19 @@
 //! Sizes that reach the tilings, split sums and vendors' libraries which the backend suite's are too small for.
 
+use gradus::fft;
 use gradus::prelude::*;
 
-use crate::{assert_near, gpus};
+use crate::{assert_near, gpus, has_f64};
 
-/// Drivers in software build slowly, so those take only the first few of each list, in `f32` alone. Unless one was
-/// named, they share them.
-fn cases<T: Copy>(all: &[T], few: usize) -> impl Iterator<Item = (Device, DType, T)> {
+/// A device that was named takes the whole list, in every dtype. The drivers in software build slowly, so otherwise
+/// OpenCL takes the first case and wgpu the `nth`, in `f32` alone.
+fn cases<T: Copy>(all: &[T], nth: usize) -> impl Iterator<Item = (Device, DType, T)> {
     gpus().flat_map(move |(device, turn)| {
-        let is_quick = device.to_string().starts_with("cuda");
-        let dtypes = &[DType::F32, DType::F64, DType::F16, DType::BF16][..if is_quick { 4 } else { 1 }];
-        let chosen = match std::env::var_os("GRADUS_TEST_DEVICE") {
-            Some(_) => &all[..if is_quick { all.len() } else { few }],
-            None if device.to_string().starts_with("opencl") => &all[..1],
-            None => &all[few - 1..few],
+        let dtypes = &[DType::F32, DType::F16, DType::BF16, DType::F64];
+        let (dtypes, chosen) = match std::env::var_os("GRADUS_TEST_DEVICE") {
+            Some(_) => (&dtypes[..3 + usize::from(has_f64(device))], all),
+            None if device.to_string().starts_with("opencl") => (&dtypes[..1], &all[..1]),
+            None => (&dtypes[..1], &all[nth - 1..nth]),
         };
         dtypes.iter().flat_map(move |&dtype| chosen.iter().map(move |&case| (dtype, case))).map(
             move |(dtype, case)| {
@@ -168,5 +168,34 @@ fn long_sums_of_tensors_over_128_mebibytes() {
             let sums = |x: &Tensor| x.sum(0);
             assert_eq!([sums(&ones), compile(sums).call(&ones)], [[(1 << 25) as f32; 2]; 2]);
         });
+    }
+}
+
+#[test]
+fn fourier_transforms_of_several_passes() {
+    // Powers of two, primes and mixed radices.
+    let sizes = [[37, 256], [3, 101], [5, 1000], [2, 2187], [3, 4096], [2, 8192], [9, 1009], [2, 30_000]];
+    for (device, dtype, [rows, n]) in cases(&sizes, 3).filter(|case| !case.1.is_half()) {
+        check((device, dtype), [&[rows, n], &[n]], |[x, taps]| {
+            fft::Options::new().lengths([n]).irfft(&(fft::rfft(x, -1) * fft::rfft(taps, -1)), -1)
+        });
+    }
+}
+
+#[test]
+fn sorts_keep_equals_in_order_across_tiles() {
+    let sizes = [[3, 9001], [700, 410], [1, 3], [70_000, 7], [5, 2048], [300, 4096], [1, 300_000]];
+    for (device, dtype, shape) in cases(&sizes, 2) {
+        let drawn = gradus::with_seed(7, || Tensor::randn(shape));
+        let x = drawn.gt(2.5).if_else(f32::NAN, (drawn * 40).round()).cast(dtype);
+        let top = x.dim(1).div_ceil(2);
+        let orders = |x: &Tensor| {
+            [x.argsort(1), x.t().argsort(0), x.topk(top, 1).1, x.sort(1).nan_to_num(999.0, None, None)]
+        };
+        assert_eq!(
+            orders(&x.to_device(device)).map(|y| y.to_device(Device::cpu())),
+            orders(&x),
+            "{dtype} {shape:?}"
+        );
     }
 }
