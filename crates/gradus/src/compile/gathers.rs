@@ -11,6 +11,9 @@ use crate::{Device, Tensor};
 type Producers = HashMap<ValueId, usize>;
 
 pub(super) fn join_gathers(mut graph: Graph) -> Graph {
+    if !graph.nodes.iter().any(|node| matches!(node.op, Op::Scatter(_))) {
+        return graph;
+    }
     let uses = graph.use_counts();
     let producers: Producers =
         graph.nodes.iter().enumerate().filter_map(|(at, node)| Some((*node.outputs.first()?, at))).collect();
